@@ -57,6 +57,26 @@ class SegmentRepeat(Computed):
 
 
 @dataclass(frozen=True)
+class OnesAt(Computed):
+    """Rows of zeros, with a 1 at each of the positions in a row of the input, which all differ. It has no gradient.
+
+    The compiler treats the result as a sparse matrix.
+
+    Args:
+        width: The length of a row.
+    """
+
+    width: int
+
+    def infer(self, positions: Variable) -> Type:
+        return (positions.shape[0], self.width), np.dtype(np.float32)
+
+    def run(self, out: np.ndarray, positions: np.ndarray) -> None:
+        out.fill(0)
+        np.put_along_axis(out, positions, 1, 1)
+
+
+@dataclass(frozen=True)
 class PiecewiseLinear(Computed):
     """`np.interp` on each of several blocks of columns, with points of its own for each block. It has no gradient.
 

@@ -59,7 +59,7 @@ class SparseMatrix:
     @staticmethod
     def of_flat_ids(lengths: np.ndarray, ids: np.ndarray, width: int) -> SparseMatrix:
         """As `of_ids`, for rows of these `lengths` whose `ids` lie end to end, and run from 0 to `width - 1`."""
-        _check_columns(ids, width)
+        check_columns(ids, width)
         rows = np.repeat(np.arange(len(lengths)), lengths)
         positions, counts = np.unique(rows * width + ids, return_counts=True)
         distinct_lengths = np.bincount(positions // width, minlength=len(lengths))
@@ -129,7 +129,7 @@ class SparseMatrix:
 def as_matrix(value: Any) -> np.ndarray | SparseMatrix:
     """A user's `value` as a `SparseMatrix` if it is one, or one of SciPy's; and otherwise as an array."""
     if isinstance(value, SparseMatrix):
-        _check_columns(value.indices, value.width)
+        check_columns(value.indices, value.width)
         return value
     if not hasattr(value, "tocsr"):
         return np.asarray(value)
@@ -138,8 +138,8 @@ def as_matrix(value: Any) -> np.ndarray | SparseMatrix:
     return as_matrix(SparseMatrix.of_lengths(np.diff(matrix.indptr), matrix.indices, matrix.data, matrix.shape[1]))
 
 
-def _check_columns(indices: np.ndarray, width: int) -> None:
-    """Compiled loops trust a matrix's indices."""
+def check_columns(indices: np.ndarray, width: int) -> None:
+    """Raise `ShapeError` unless all `indices` lie within rows of this `width`. Compiled loops trust them."""
     if len(indices) and not 0 <= indices.min() <= indices.max() < width:
         outside = indices[(indices < 0) | (indices >= width)][0]
         raise ShapeError(f"the index {outside} is outside 0 to {width - 1}")

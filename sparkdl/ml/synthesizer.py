@@ -196,7 +196,7 @@ class _Run:
         self.conditions = table.conditions(counts, self.encoding)
 
         generator = GENERATORS[record.method]
-        default_steps = generator.default_steps(self.encoding.rows)
+        default_steps = generator.default_steps(self.encoding.rows, as_format_1)
         self.steps = fit.steps(default_steps, generator.steps_a_batch)
         if self.steps == ENDLESS:  # A time limit only cuts the run short: longer is not better here.
             self.steps = default_steps

@@ -8,7 +8,7 @@ import numpy as np
 
 from sparkdl.autograd.elementwise import Elementwise
 from sparkdl.autograd.leaves import SparsePlaceholder
-from sparkdl.autograd.sparse_matrix import SparseMatrix
+from sparkdl.autograd.sparse_matrix import SparseMatrix, check_columns
 from sparkdl.autograd.variable import Computed, Type, Variable
 from sparkdl.compiler.jit import compile_kernel
 
@@ -45,6 +45,21 @@ class ColumnRange(Computed):
 
     def run(self, out: SparseBuffer, x: SparseBuffer) -> None:
         out.matrix = x.matrix.columns(self.start, self.stop)
+
+
+@dataclass(frozen=True)
+class SparseOnesAt(Computed):
+    """`OnesAt` for rows of this `width`, as a sparse matrix."""
+
+    width: int
+
+    def infer(self, positions: Variable) -> Type:
+        return (positions.shape[0], self.width), np.dtype(np.float32)
+
+    def run(self, out: SparseBuffer, positions: np.ndarray) -> None:
+        indices, (rows, entries) = positions.flatten(), positions.shape
+        check_columns(indices, self.width)
+        out.matrix = SparseMatrix(np.arange(rows + 1) * entries, indices, np.ones(len(indices), np.float32), self.width)
 
 
 @dataclass(frozen=True)
@@ -113,7 +128,7 @@ class TransposedProduct(Computed):
 
 def is_sparse(node: Variable) -> bool:
     """Whether the value of a `node` is a sparse matrix, which a plan keeps in a `SparseBuffer`."""
-    return isinstance(node.op, SparsePlaceholder | ColumnRange | OnEntries)
+    return isinstance(node.op, SparsePlaceholder | ColumnRange | SparseOnesAt | OnEntries)
 
 
 def _at_entries(x: SparseBuffer | np.ndarray, pattern: SparseMatrix) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 from sparkdl.tabular.encoding.randomness import Randomness
 
 _FAR_SCORE = 1e4
+_MAX_TILT = 4.0
 
 
 @dataclass(frozen=True)
@@ -93,11 +94,43 @@ class ColumnCodes:
         codes[is_redrawn] = totals.searchsorted(random.uniform(is_redrawn) * totals[-1], "right")
         return codes
 
-    def draw_within(self, groups: np.ndarray, random: Randomness) -> np.ndarray:
-        """Draw a code from each of these `groups`, at its real frequency there, with `random`."""
+    def draw_within(self, groups: np.ndarray, random: Randomness, logits: np.ndarray | None = None) -> np.ndarray:
+        """Draw a code from each of some groups, at its real frequency there.
+
+        Args:
+            groups: One for each row.
+            random: The source of randomness.
+            logits: Those that the groups were drawn from, of shape (groups, rows). With them, a number leans towards
+                the neighbouring group that suits its row better, so that a sharp edge does not become a staircase.
+        """
         if self.width == len(self):
             return groups
+        fractions = random.stratified()
+        if logits is not None and self._neighbours is not None:
+            tilts = self._tilts(groups, logits)
+            fractions = np.log1p(fractions * np.expm1(tilts)) / tilts  # the quantiles of a density exp(tilt * x)
         group_starts = np.cumsum(self.group_shares) - self.group_shares
-        ranks = group_starts[groups] + random.stratified() * self.group_shares[groups]
+        ranks = group_starts[groups] + fractions * self.group_shares[groups]
         codes = np.cumsum(self.shares).searchsorted(ranks, "right")
         return np.minimum(codes, len(self) - 1)
+
+    def _tilts(self, groups: np.ndarray, logits: np.ndarray) -> np.ndarray:
+        """How much the logarithm of each row's odds, over the usual ones, rises across its group. It is never 0."""
+        assert self._neighbours is not None
+        below, above, reach = (each[groups] for each in self._neighbours)
+        rows, usual = np.arange(len(groups)), np.log(self.group_shares)
+        rises = (logits[above, rows] - usual[above]) - (logits[below, rows] - usual[below])
+        tilts = (rises * reach).clip(-_MAX_TILT, _MAX_TILT)
+        return np.where(np.abs(tilts) < 1e-6, 1e-6, tilts)
+
+    @functools.cached_property
+    def _neighbours(self) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+        """For each group of several numbers: the next such below and above, and its length over their distance."""
+        ranges = np.flatnonzero(np.bincount(self.groups, self.is_number) > 1)
+        if len(ranges) < 2:
+            return None
+        below, above = np.arange(self.width), np.arange(self.width)
+        below[ranges[1:]], above[ranges[:-1]] = ranges[:-1], ranges[1:]
+        middles = np.cumsum(self.group_shares) - self.group_shares / 2
+        distances = middles[above] - middles[below]
+        return below, above, np.divide(self.group_shares, distances, out=np.zeros(self.width), where=distances > 0)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 import pyarrow as pa
 
 from sparkdl.tabular.encoding.cells import ColumnEncoder
-from sparkdl.tabular.finding import constraints, formulas, kinds, times
+from sparkdl.tabular.finding import constraints, copies, formulas, kinds, times
 from sparkdl.tabular.finding.search import Search
 from sparkdl.tabular.parts.constraints import Together
 from sparkdl.tabular.planning.request import PlanRequest, Role
@@ -58,6 +58,7 @@ def propose(
         constraints.find_shared_nulls(search)
     times.find_calendar_parts(search)
     kinds.find_nests(search)
+    copies.find_copies(search)
     kinds.find_clusters(search)
     return search
 

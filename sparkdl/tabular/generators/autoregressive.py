@@ -26,7 +26,7 @@ from sparkdl.tabular.generators.base import (
 )
 from sparkdl.tabular.generators.masked_network import LOG_SCALE_LIMIT, MaskedNetwork, describe_misses
 
-_LEARNING_RATE, _WARMUP_STEPS = 3e-3, 50
+_LEARNING_RATE, _FORMAT_1_LEARNING_RATE, _WARMUP_STEPS = 6e-3, 3e-3, 50
 _VALIDATIONS, _PATIENCE = 20, 8
 _TOLERANCE = 0.01  # of likelihood for each column: within it, later weights are better, having settled at a lower rate
 _CALIBRATION_DAMPINGS = (1.5, 2, 3)
@@ -78,7 +78,7 @@ class _ColumnStep:
 
     last: _Layer
     direct: _InputLayer | None
-    inputs: slice  # the column's own, when inputs are ordered by column: common groups, score, and any of anchors
+    inputs: slice  # the column's own, when inputs are ordered by column: common groups, score, and any other numbers
     is_rare: np.ndarray  # for each of its groups
     places: np.ndarray  # of each group: among the column's own inputs, or among the rare groups of all columns
     units: slice  # the hidden units for which this is the last column that they see
@@ -127,9 +127,10 @@ class AutoregressiveGenerator(TableGenerator):
         self._weights = state
 
     @staticmethod
-    def default_steps(rows: int) -> int:
-        """Seventeen times the root of the `rows`, from 500 to 10,000."""
-        return int(np.clip(17 * math.sqrt(rows), 500, 10_000))
+    def default_steps(rows: int, as_format_1: bool = False) -> int:
+        """Fourteen times the root of the `rows`, from 500 to 6,000; or, `as_format_1`, what that format's runs took."""
+        factor, most = (17, 10_000) if as_format_1 else (14, 6000)
+        return int(np.clip(factor * math.sqrt(rows), 500, most))
 
     @staticmethod
     def training(data: TrainingData, optimizer: optim.Updater | None, steps: int, seed: int) -> GeneratorTraining:
@@ -139,7 +140,8 @@ class AutoregressiveGenerator(TableGenerator):
         encoding = data.encoding
         anchors = find_anchors(encoding, data.sample, data.as_format_1)
         network = MaskedNetwork(encoding, anchors)
-        optimizer = optimizer or optim.Adam(optim.Warmup(optim.Poly(_LEARNING_RATE, 1, steps), _WARMUP_STEPS))
+        rate = _FORMAT_1_LEARNING_RATE if data.as_format_1 else _LEARNING_RATE
+        optimizer = optimizer or optim.Adam(optim.Warmup(optim.Poly(rate, 1, steps), _WARMUP_STEPS))
         task = train.SupervisedTask(network.model(), None, optimizer, seed=seed)
 
         def saved_state(_: train.Progress) -> dict[str, Any]:
@@ -191,8 +193,11 @@ class AutoregressiveGenerator(TableGenerator):
             own_inputs[:] = 0
             own_inputs[np.where(is_rare, score_place, step.places[groups]), np.arange(rows)] = 1
             own_inputs[score_place, :rows] = scores  # This overwrites what the rare groups have just set.
-            if len(own_inputs) > score_place + 1:
-                own_inputs[score_place + 1 :, :rows] = np.vstack([*misses, *([] if guesses is None else [guesses])])
+            numbers = [*misses, *([] if guesses is None else [guesses])]
+            if position in network.embeddings.columns:
+                numbers.append(self._weights[network.embeddings.name(position)][codes].T)
+            if numbers:
+                own_inputs[score_place + 1 :, :rows] = np.vstack(numbers)
             np.maximum(step.first(inputs, rare_hits), 0, out=first[step.units])
             np.add(np.maximum(step.second(first), 0), first[step.units], out=hidden[step.units])
         return all_codes
@@ -208,7 +213,8 @@ class AutoregressiveGenerator(TableGenerator):
         network, column = self._network, self._network.encoding.columns[position]
         logits = outputs[: column.width]
         allowed_logits = evidence.allowed(position, column, logits) if evidence else logits
-        codes = column.draw_within(draw_from_logits(allowed_logits, random), random).astype(np.intp)
+        groups = draw_from_logits(allowed_logits, random)
+        codes = column.draw_within(groups, random, None if network.is_format_1 else logits).astype(np.intp)
         mixture = None
         if guesses is not None:
             gate_logits, shifts, log_scales = outputs[column.width :].reshape(3, len(guesses), -1)

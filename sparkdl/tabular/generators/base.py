@@ -107,8 +107,8 @@ class TableGenerator(ABC):
 
     @staticmethod
     @abstractmethod
-    def default_steps(rows: int) -> int:
-        """How long to train on so many `rows`."""
+    def default_steps(rows: int, as_format_1: bool = False) -> int:
+        """How long to train on so many `rows`; `as_format_1`, in order to resume one of that format's checkpoints."""
 
     @staticmethod
     @abstractmethod

@@ -62,8 +62,8 @@ class GanGenerator(TableGenerator):
         return GanGenerator, (self._encoding, {"generator": self._network})
 
     @staticmethod
-    def default_steps(rows: int) -> int:
-        """Sixty times the root of the `rows`, from 2,000 to 16,000, of both networks together."""
+    def default_steps(rows: int, as_format_1: bool = False) -> int:
+        """Sixty times the root of the `rows`, from 2,000 to 16,000, of both networks together. So too `as_format_1`."""
         return 2 * int(np.clip(30 * math.sqrt(rows), 1000, 8000))
 
     @staticmethod

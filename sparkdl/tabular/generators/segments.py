@@ -7,7 +7,7 @@ import functools
 import numpy as np
 
 from sparkdl import autograd as A
-from sparkdl.autograd.segments import SegmentRepeat, SegmentSum
+from sparkdl.autograd.segments import OnesAt, SegmentRepeat, SegmentSum
 from sparkdl.tabular.encoding.table import TableEncoding
 
 _MAX_MULTIPLIED_COLUMNS = 64
@@ -44,6 +44,12 @@ class Segments:
         groups = encoding.look_up((column.groups for column in encoding.columns), codes)
         place_in_column = np.arange(encoding.width) - encoding.group_starts[encoding.column_of_group]
         return A.equal(self.repeat(groups), place_in_column)
+
+    def sparse_one_hot(self, codes: A.Variable) -> A.Variable:
+        """As `one_hot` for these `codes`, in a form whose products skip the zeros."""
+        encoding = self._encoding
+        positions = (start + column.groups for start, column in zip(encoding.group_starts, encoding.columns))
+        return OnesAt(encoding.width)(A.cast(encoding.look_up(positions, codes), "int64"))
 
     @functools.cached_property
     def _membership(self) -> np.ndarray:

@@ -103,6 +103,10 @@ class Derivation(ColumnRule):
         """The type of each part, given the columns' `types`. Only the first part says whether the column is null."""
         return {}
 
+    def sources_of(self, part: str) -> tuple[str, ...]:
+        """The columns that it takes to split off the `part` with this name."""
+        return *self.outputs, *self.inputs
+
     def split(self, columns: Columns) -> dict[str, pa.Array]:
         """The parts of some real `columns`. A part is null in a row that does not need it."""
         return {}

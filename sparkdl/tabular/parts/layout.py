@@ -67,8 +67,7 @@ class Layout(Spec):
         """The table's columns that it takes to split off the part with this `name`. For a column, that is itself."""
         if name not in self.owners:
             return [name]
-        owner = self.owners[name]
-        return [source for each in (*owner.outputs, *owner.inputs) for source in self.sources(each)]
+        return [source for each in self.owners[name].sources_of(name) for source in self.sources(each)]
 
     def table_columns(self, rule: ColumnRule) -> tuple[str, ...]:
         """The table's columns that a `rule` is about."""

@@ -209,9 +209,10 @@ class _Planner:
     def _is_condition(self, encoder: ColumnEncoder) -> bool:
         return any(name in self.request.conditions for name in encoder.names)
 
-    def _generation_order(self, encoder: ColumnEncoder) -> tuple[bool, bool, bool]:
+    def _generation_order(self, encoder: ColumnEncoder) -> tuple[bool, ...]:
         """Among equals, the table's order stands."""
         # A fine number is easier to put together from coarse ones than to take apart into them.
         is_fine = isinstance(encoder, NumberEncoder | NestedEncoder) and encoder.size > _FINE_CELLS
-        has_many_ranges = len(getattr(encoder, "knots", ())) > _FINE_CELLS and not self.request.as_format_1
-        return not self._is_condition(encoder), is_fine, has_many_ranges
+        # A network reads each value of a large category, but can choose only among their clusters.
+        is_clustered = isinstance(encoder, CategoryEncoder) and bool(encoder.clusters)
+        return not self._is_condition(encoder), not is_clustered, is_fine
