@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -297,7 +298,11 @@ class TableSynthesizerModel(Model, SynthesizerParams):
         session = _session() if where or shares else None
         time_zone = session.conf.get(TIME_ZONE) if session else None
         sampler = self._table.sampler(choose_seed(seed), where, time_zone or self._record.time_zone, key_offset, shares)
-        return SubjectSampler.of(sampler, self.related.database) if self.related and not (where or shares) else sampler
+        if not self.related:
+            return sampler
+        if where or shares:  # Rows are then chosen one by one, and two of one subject would contradict each other.
+            return dataclasses.replace(sampler, has_lone_rows=True)
+        return SubjectSampler.of(sampler, self.related.database)
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         """As a pipeline's stage: a synthetic table with as many rows, which have nothing to do with the given ones.

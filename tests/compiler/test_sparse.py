@@ -68,3 +68,15 @@ def test_pooled_embeddings_take_lists_of_any_length_in_a_saved_model_too(pooling
 def test_pooling_refuses_an_input_of_plain_ids():
     with pytest.raises(ConfigError, match="MultiHotInput"):
         nn.PooledEmbedding(2)(nn.Input(5, "int64"))
+
+
+def test_ones_at_given_positions_are_never_made_dense():
+    positions, kernel = A.placeholder((None, 2), "int64"), A.parameter(np.float32(RANDOM.standard_normal((WIDTH, 3))))
+    y = A.segments.OnesAt(WIDTH)(positions) @ kernel
+    function = compiler.function([positions], [y, *A.grad(A.sum(y), [kernel])])
+    sums, gradient = function([[0, 7], [7, 49]])
+    np.testing.assert_allclose(sums, kernel.value[[0, 7]] + kernel.value[[7, 49]])
+    assert gradient[:, 0].tolist() == np.bincount([0, 7, 7, 49]).tolist()
+    assert widest_dense_row({positions: (7, 2)}, [y]) == 3
+    with pytest.raises(ShapeError, match="index 50"):
+        function([[0, WIDTH]])

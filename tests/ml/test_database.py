@@ -141,6 +141,8 @@ def test_a_flat_table_keeps_each_subject_whole(spark, tmp_path):
     assert_balances_add_up(rows)
     later = model.sample(100, seed=1, keyOffset=8150).toPandas()
     pd.testing.assert_frame_equal(later, rows[8150:8250].reset_index(drop=True))
+    chosen = model.sample_arrow(500, seed=1, where={"kind": "card"}).to_pandas()
+    assert (chosen.groupby("customer_id")[["email", "tier", "opened"]].nunique() == 1).all(axis=None)
 
 
 @pytest.mark.parametrize(

@@ -221,3 +221,36 @@ def test_two_close_numbers_stay_close_in_a_small_table(random):
     real = pd.DataFrame({"first": first, "second": 2 * first + random.normal(0, 2.5, 120)}).round(2)
     wanted, made = (each.corr("spearman").iloc[0, 1] for each in (real, copy_of(real)))
     assert made == pytest.approx(wanted, abs=0.01)
+
+
+def test_bills_are_paid_in_full_as_often_as_real_ones(random):
+    bill = random.lognormal(7, 1, N).round(2)
+    real = pd.DataFrame(
+        {"bill": bill, "paid": np.where(random.random(N) < 0.3, bill, random.lognormal(6, 1, N).round(2))}
+    )
+    wanted, made = ((each["paid"] == each["bill"]).mean() for each in (real, copy_of(real)))
+    assert made == pytest.approx(wanted, abs=0.02)
+
+
+@pytest.mark.parametrize("is_timestamp", [False, True])
+def test_people_are_hired_at_the_real_ages_when_only_the_year_is_given(random, is_timestamp):
+    born = pd.Series(pd.Timestamp("1900-01-01") + pd.to_timedelta(random.integers(36_500, size=N), "D")).dt.as_unit(
+        "us"
+    )
+    real = pd.DataFrame(
+        {"born": born if is_timestamp else born.dt.date, "hired": born.dt.year + random.integers(18, 30, N)}
+    )
+    made = copy_of(real)
+    assert (made["hired"] - made["born"].dt.year).between(17, 30).all()
+
+
+def test_each_of_many_products_keeps_its_own_usual_colours_and_sizes(random):
+    """No column is fixed by the product, and there are too many kinds of product for their clusters to tell apart."""
+    products, names = random.integers(400, size=16_000), ["colour", "size", "shop"]
+    usual = random.integers(8, size=(3, 400))[:, products]
+    traits = np.where(random.random(usual.shape) < 0.8, usual, random.integers(8, size=usual.shape))
+    real = pd.DataFrame(dict(zip(names, traits))).assign(product=products).astype(str)
+    made = copy_of(real, method="autoregressive", steps=500, roles={"product": "public"})
+    modes = real.groupby("product")[names].agg(lambda column: column.mode()[0])
+    wanted, shares = ((each[names] == modes.loc[each["product"]].to_numpy()).mean() for each in (real, made))
+    np.testing.assert_allclose(shares, wanted, atol=0.05)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from sparkdl.data import values
 from sparkdl.data.profiles.grids import MAX_GRID_STEPS, Grid
 from sparkdl.tabular.finding.search import MIN_ROWS, Search, ranks, spread
-from sparkdl.tabular.parts.formulas import Difference, Formula
+from sparkdl.tabular.parts.formulas import Difference, Formula, YearOf
 from sparkdl.tabular.parts.quantities import is_time
 from sparkdl.tabular.parts.times import MINUTES_A_DAY, WrittenTime
 
@@ -25,6 +25,7 @@ _ALMOST = 0.4999  # of a step: added before rounding to the nearest, it rounds u
 _NEAR, _NEAR_IF_ORDERED = 0.2, 0.5  # a rest's spread over that of the number itself
 _NEAR_IN_SMALL_TABLES, _SMALL_TABLE_ROWS = 0.33, 1000
 _FEW_VALUES = 36
+_YEARS = 1800, 2200
 
 
 def find_formulas(search: Search) -> None:
@@ -212,7 +213,7 @@ def find_differences(search: Search, ordered: Collection[tuple[str, str]]) -> No
     """
     names = [name for name in search.quantities() if not is_time(search.type(name)) and _fits_a_float(search, name)]
     names = [name for name in names if search.distinct(name) > _FEW_VALUES]
-    if len(names) < 2:
+    if not names:
         return
     lines = np.stack([ranks(search.numbers(name)[:_FITTED_ROWS]) for name in names]).astype(np.float32)
     similarities = np.abs(lines @ lines.T) / lines.shape[1]
@@ -226,10 +227,25 @@ def find_differences(search: Search, ordered: Collection[tuple[str, str]]) -> No
             and search.can_decide(name, [names[other]])
         ]
         found = [_difference(search, name, base, (base, name) in ordered or (name, base) in ordered) for base in bases]
+        found += _differences_in_years(search, name)
         if near := [each for each in found if each]:
             _, formula = min(near, key=lambda each: each[0])
             rule = Difference(name, search.extent(name), formula)
             search.add(rule, shown=[rule.part("rest")])
+
+
+def _differences_in_years(search: Search, name: str) -> Iterator[tuple[float, Formula]]:
+    """As `_difference`, for a column of years and each date or timestamp that it stays near."""
+    own = search.ordinary_numbers(name)
+    known = own[~np.isnan(own)]
+    if not (len(known) and _YEARS[0] <= known.min() and known.max() <= _YEARS[1] and (known % 1 == 0).all()):
+        return
+    for time in search.times():
+        formula = YearOf.of(name, time, search.type(time))
+        rests = own - formula.compute(search.columns)
+        is_near = np.count_nonzero(~np.isnan(rests)) >= MIN_ROWS and spread(rests) < _NEAR_IF_ORDERED * spread(own)
+        if is_near and search.can_decide(name, [time]):
+            yield spread(rests) / spread(own), formula
 
 
 def _difference(search: Search, name: str, base: str, is_ordered: bool) -> tuple[float, Formula] | None:

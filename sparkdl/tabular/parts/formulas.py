@@ -18,6 +18,7 @@ _TIE = 1e-6  # of a step: so near to halfway, a result may be rounded either way
 _MORE_PLACES = 4
 _PRECISION = 1e-12
 _SINGLE_PRECISION = 1e-6
+_EPOCH_YEAR, _DAYS_A_YEAR = 1970, 365.2425
 _FOLLOWS, _ALONE, _FIRST_SPECIAL = range(3)
 
 
@@ -139,6 +140,23 @@ class Formula(Derivation):
         elif self.constant:
             text += f" {'+' if self.constant > 0 else '-'} {abs(self.constant):g}"
         return f"{self.column} = {text.removeprefix(' + ').strip()}"
+
+
+@dataclass(frozen=True)
+class YearOf(Formula):
+    """The year of a date or a timestamp, to within a day, from which another year is a `Difference`, as an age is.
+
+    Its arguments are those of a `Formula`. `of` fills them in.
+    """
+
+    @staticmethod
+    def of(column: str, time: str, time_type: pa.DataType) -> YearOf:
+        """The formula for a `column` that is near to the year of the column `time`, which is of this `time_type`."""
+        units_a_day = 1 if pa.types.is_date(time_type) else values.MICROSECONDS_A_DAY
+        return YearOf(column, (time,), (1 / (_DAYS_A_YEAR * units_a_day),), _EPOCH_YEAR - 0.5, decimals=0)
+
+    def __str__(self) -> str:
+        return f"{self.column} = the year of {self.terms[0]}"
 
 
 @dataclass(frozen=True)

@@ -70,4 +70,6 @@ def patterns(recipe: TableRecipe) -> list[str]:
     lines = [str(total) for total in history.totals]
     if history.recurring_kinds:
         lines.append(f"{len(history.recurring_kinds)} of the values of {history.kind_column} recur on a schedule")
+    if history.distinct:
+        lines.append(f"a parent's rows with the same {history.time} differ in {' or '.join(history.distinct)}")
     return lines

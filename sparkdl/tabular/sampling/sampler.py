@@ -42,6 +42,7 @@ class TableSampler(BlockSampler):
         seed: Decides the rows.
         key_offset: The number of the first row, from which keys and made-up subjects follow.
         strata: For a rebalanced sample, each share of the rows and the sampler that makes it.
+        has_lone_rows: Whether each row is a made-up subject of its own, however many rows the real subjects have.
     """
 
     plan: ColumnPlan
@@ -55,6 +56,7 @@ class TableSampler(BlockSampler):
     seed: int
     key_offset: int = 0
     strata: Sequence[tuple[float, TableSampler]] = ()
+    has_lone_rows: bool = False
 
     @property
     def block_rows(self) -> int:
@@ -68,7 +70,7 @@ class TableSampler(BlockSampler):
         row_numbers = self.key_offset + number * _BLOCK_ROWS + np.arange(rows)
         for key in self.plan.serial_keys:
             columns[key.name] = key.generate(self.schema.field(key.name).type, row_numbers)
-        subjects = self.plan.policy.subjects.repetition.entities(row_numbers)
+        subjects = self._subjects_of(row_numbers)
         for maker in self.made_up:
             columns[maker.column.name] = maker.generate(self.seed, row_numbers, subjects)
         return pa.record_batch([columns[name] for name in self.schema.names], schema=self.schema)
@@ -88,7 +90,7 @@ class TableSampler(BlockSampler):
         if not rows:
             return
         end = self.key_offset + rows
-        [last_subject] = self.plan.policy.subjects.repetition.entities(np.array([end - 1]))
+        [last_subject] = self._subjects_of(np.array([end - 1]))
         for key in self.plan.serial_keys:
             key.check_capacity(self.schema.field(key.name).type, end)
         for maker in self.made_up:
@@ -113,6 +115,9 @@ class TableSampler(BlockSampler):
         if passed < _MIN_ACCEPTANCE * tried:
             raise self._too_few_pass(passed, tried)
         return passed / tried
+
+    def _subjects_of(self, row_numbers: np.ndarray) -> np.ndarray:
+        return row_numbers if self.has_lone_rows else self.plan.policy.subjects.repetition.entities(row_numbers)
 
     def _rebalanced_rows(self, number: int, rows: int) -> pa.RecordBatch:
         turns = take_turns([share for share, _ in self.strata], number * _BLOCK_ROWS, rows)

@@ -3,6 +3,7 @@
 import dataclasses
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -103,3 +104,24 @@ def test_a_row_is_told_the_gap_that_leads_to_the_end_of_its_history():
     years = {"year": [2000, 2001, 2009], "start": [2000] * 3, "end": [2009] * 3, context.FAMILY: [1] * 3}
     told = with_past(plan, of_table(pa.table(years)))[context.GAP_AHEAD]
     np.testing.assert_allclose(np.sinh(told) / 10, [9 / 3, 9 / 2, 8 / 1], rtol=0.01)
+
+
+def test_a_column_that_differs_within_each_day_is_found():
+    random = np.random.default_rng(0)
+    meals = [random.permutation(["breakfast", "lunch", "tea", "dinner"])[:2] for _ in range(400)]
+    table = pd.DataFrame({"customer_id": np.arange(800) // 20, "day": np.arange(800) // 2, "meal": np.ravel(meals)})
+    table["drink"] = random.choice(["water", "wine", "milk"], 800)
+    assert patterns_of(table, ["drink", "meal"])[0].distinct == ("meal",)
+    assert patterns_of(table, ["drink"])[0].distinct == ()
+
+
+def test_rows_of_one_time_differ_where_the_real_ones_do():
+    class OneDay(NoiseRows):
+        def draw(self, given, rows, random):
+            return super().draw(given, rows, random) | {"year": pa.array(np.full(rows, 2000))}
+
+    drawer = RowDrawer(TablePlan("rows", 0), OneDay(columns("year meal"), []), "UTC", np.random.default_rng(0))
+    given = {context.FAMILY: pa.array(np.arange(200)), context.STREAM: pa.array(np.zeros(200, int))}
+    plan = HistoryPlan("year", remembered=("year",), distinct=("meal",))
+    rows = pa.table(HistoryDrawer(drawer, plan, given, np.full(200, 6)).draw()).to_pandas()
+    assert len(rows) == 1200 and not rows.duplicated([context.FAMILY, "meal"]).any()

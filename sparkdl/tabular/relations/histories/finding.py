@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow as pa
 
 from sparkdl.data import values
 from sparkdl.tabular.relations import context, times
-from sparkdl.tabular.relations.columns import Columns, group_numbers, is_null, positions_within
+from sparkdl.tabular.relations.columns import Columns, are_repeats, group_numbers, is_null, positions_within
 from sparkdl.tabular.relations.histories.plan import HistoryPlan, Repeat
 from sparkdl.tabular.relations.histories.real_rows import by_stream, repeats
 from sparkdl.tabular.relations.histories.totals import find_totals
@@ -22,6 +23,7 @@ _MAX_KINDS = 50
 _MIN_PAIRS = 30
 _MIN_ROWS_A_VALUE = 3  # A column with fewer fixes others by chance.
 _OFTEN, _NEARLY_ALWAYS = 0.15, 0.98
+_MAX_DISTINCT_CANDIDATES, _MIN_CHANCE_REPEATS, _TIMES_FEWER_REPEATS = 8, 0.02, 20
 _ON_SCHEDULE, _SCHEDULE_TOLERANCE, _MIN_INTERRUPTED = 0.8, 0.12, 0.3
 
 
@@ -88,7 +90,24 @@ def find_patterns(
         repeated=tuple(repeated),
         revisited=tuple(name for name in repeated if name in choices or pa.types.is_string(sample[name].type)),
         companions=tuple(pair for pair in companions if pair[0] in repeated),
+        distinct=_distinct_at_one_time(sample, time, [name for name in varied if name not in quantities]),
     )
+
+
+def _distinct_at_one_time(sample: Columns, time: str, categories: Sequence[str]) -> tuple[str, ...]:
+    """One or two categories in which a parent's rows of one time differ far more often than by chance."""
+    rows, categories = len(sample[time]), categories[:_MAX_DISTINCT_CANDIDATES]
+    moments = group_numbers([sample[context.FAMILY], sample[time]], rows)
+    if are_repeats(moments).mean() < _MIN_CHANCE_REPEATS:
+        return ()
+    # Shuffled within its history, a column keeps its parent's habits.
+    shuffled = np.lexsort([np.random.default_rng(0).random(rows), sample[context.FAMILY].to_numpy()])
+    for names in (*itertools.combinations(categories, 1), *itertools.combinations(categories, 2)):
+        own = group_numbers([sample[name] for name in names], rows)
+        real, by_chance = (are_repeats(group_numbers([moments, each], rows)).mean() for each in (own, own[shuffled]))
+        if by_chance >= max(_MIN_CHANCE_REPEATS, _TIMES_FEWER_REPEATS * real):
+            return names
+    return ()
 
 
 def _is_kind(arrow_type: pa.DataType) -> bool:

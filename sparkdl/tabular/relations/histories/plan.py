@@ -49,6 +49,7 @@ class HistoryPlan(Spec):
         first_number: If `time` only numbers the rows, the number of the first.
         end: The parent's column that says when its history ends. Rows are told how far off that is, so that small
             errors in their gaps do not add up.
+        distinct: Columns that tell apart the rows that share a time, as positions do a player's rows of one season.
     """
 
     prefix = "database."
@@ -64,6 +65,7 @@ class HistoryPlan(Spec):
     recurring_kinds: tuple[str, ...] = ()
     first_number: int | None = None
     end: str | None = None
+    distinct: tuple[str, ...] = ()
 
     @property
     def context_names(self) -> list[str]:
@@ -87,7 +89,8 @@ class HistoryPlan(Spec):
         """The columns that this plan reads."""
         summed = [name for total in self.totals for name in total.names]
         repeated = [each for name in self.repeated for each in self.repeated_with(name)]
-        return [*self.remembered, *self.averaged, *repeated, *summed, *filter(None, [self.kind_column])]
+        kinds = [self.kind_column] if self.kind_column else []
+        return [*self.remembered, *self.averaged, *repeated, *summed, *self.distinct, *kinds]
 
     @property
     def flag_names(self) -> list[str]:
@@ -111,6 +114,7 @@ class HistoryPlan(Spec):
             totals=tuple(total for total in self.totals if not set(total.names) & set(names)),
             kind_column=self.kind_column if has_streams else None,
             recurring_kinds=self.recurring_kinds if has_streams else (),
+            distinct=() if set(self.distinct) & set(names) else self.distinct,
         )
 
     def streams(self, columns: Columns) -> np.ndarray:

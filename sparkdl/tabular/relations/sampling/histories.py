@@ -35,6 +35,8 @@ class HistoryDrawer:
             name: np.empty(lengths.sum(), object) for each in plan.revisited for name in plan.repeated_with(each)
         }
         self._unique_sets = drawer.unique_sets()
+        if plan.distinct:
+            self._unique_sets.append([context.FAMILY, plan.time, *plan.distinct])
         self._taken_keys: set[tuple[object, ...]] = set()
 
     def draw(self) -> Columns:
@@ -81,6 +83,8 @@ class HistoryDrawer:
             drawn |= {name: pa.array(self._starts[streams] + position) for name in self._choices}
             return self._following(drawn, own, previous, streams, position)
 
+        must_tie = np.zeros(count, bool)  # A repeat is drawn again at its own time, or too few rows would share theirs.
+
         def is_wrong(drawn: Columns) -> np.ndarray:
             wrong = self._drawer.predates_parent(drawn, given) | times.is_before(drawn[time], past.previous[time], zone)
             wrong |= self._plan.streams(drawn) != past.stream
@@ -88,7 +92,11 @@ class HistoryDrawer:
                 if total.is_never_negative and not self._plan.recurring_kinds:
                     wrong |= values.to_numbers(drawn[total.name]) < 0
             for keys in self._keys(given | drawn):
-                wrong |= [key in self._taken_keys for key in keys]
+                is_repeat = np.array([key in self._taken_keys for key in keys], bool)
+                wrong |= is_repeat
+            if self._plan.distinct:  # Those columns are the last of the unique sets.
+                must_tie[is_repeat] = True
+                wrong |= must_tie & times.is_before(past.previous[time], drawn[time], zone)
             return wrong
 
         drawn = self._drawer.not_before_parent(redrawn(draw, is_wrong, count, _ATTEMPTS), given)
