@@ -73,7 +73,12 @@ def field(frame: DataFrame, name: str) -> T.StructField:
 
 def column(name: str) -> Column:
     """The column of this `name`, which may hold dots or backticks."""
-    return F.col("`" + name.replace("`", "``") + "`")
+    return F.col(quoted(name))
+
+
+def quoted(name: str) -> str:
+    """A column's `name` as Spark's SQL spells it."""
+    return "`" + name.replace("`", "``") + "`"
 
 
 def holds_many(frame: DataFrame, name: str) -> bool:

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from sparkdl.spark.columns import column
+from sparkdl.spark.columns import quoted
 
 
-def content_hash(values: Sequence[Column], seed: int) -> Column:
-    """A long that is the same in rows with the same `values`, and otherwise random, as the `seed` decides."""
-    null_places = [value.isNull() for value in values]  # Spark's hash skips nulls
-    return F.xxhash64(F.lit(seed % 2**63).cast("long"), *values, *null_places)
+def content_hash(names: Sequence[str], seed: int) -> Column:
+    """A long that rows share if they agree in the columns of these `names`, and else random, as the `seed` decides."""
+    values = list(map(quoted, names))  # As SQL it is one call to the JVM, in place of two for each column.
+    null_places = [f"{value} IS NULL" for value in values]  # Spark's hash skips nulls
+    return F.expr(f"xxhash64({', '.join([f'{seed % 2**63}L', *values, *null_places])})")
 
 
 def copy_number(content: Column) -> Column:
@@ -23,7 +24,7 @@ def copy_number(content: Column) -> Column:
 
 def row_key(frame: DataFrame, seed: int) -> Column:
     """A random long for each row of a `frame`, as the `seed` decides. Even equal rows get different ones."""
-    hashable = [column(name) for name, kind in frame.dtypes if "map<" not in kind and "variant" not in kind]
+    hashable = [name for name, kind in frame.dtypes if "map<" not in kind and "variant" not in kind]
     content = content_hash(hashable, seed)
     return F.xxhash64(content, copy_number(content))
 

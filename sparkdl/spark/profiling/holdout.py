@@ -65,12 +65,14 @@ def random_rows(numbered: DataFrame, count: int, rows: int) -> pa.Table:
 
     def draw(first_share: float) -> pa.Table:
         """Telling equal rows apart takes a shuffle, so all but a share are left out before it, by their content."""
-        candidates = numbered.where(opaque(_uniform(_content_hash(names, _SAMPLE_SEED + 1))) < first_share)
+        candidates = numbered
+        if first_share < 1:
+            candidates = numbered.where(opaque(_uniform(content_hash(names, _SAMPLE_SEED + 1))) < first_share)
         drawn = _with_row_draws(candidates, names, _SAMPLE_SEED)
         return to_arrow(drawn.where(F.col(_ROW_DRAW) < count / rows / first_share))
 
     if rows <= count:
-        table = to_arrow(numbered.withColumn(_ROW_DRAW, _content_hash(names, _SAMPLE_SEED)))
+        table = to_arrow(numbered.withColumn(_ROW_DRAW, content_hash(names, _SAMPLE_SEED)))
     else:
         table = draw(min(1, _FIRST_CUT * count / rows))
         if not 0.8 * count < len(table) < 1.25 * count:  # A few distinct rows make up much of the table.
@@ -96,7 +98,7 @@ def subject_key(frame: DataFrame, key: SubjectKey, hashed: Sequence[str]) -> Col
     parts = [text_of(name) for name in key.columns]
     hashes = [F.when(F.coalesce(*parts).isNotNull(), F.xxhash64(*parts))]
     hashes += [F.when(text_of(name).isNotNull(), F.xxhash64(text_of(name))) for name in key.fallbacks]
-    return F.coalesce(*hashes, _content_hash([positions[name] for name in hashed], 0))
+    return F.coalesce(*hashes, content_hash([positions[name] for name in hashed], 0))
 
 
 class TableSplit:
@@ -123,7 +125,7 @@ class TableSplit:
             self.frame = _with_row_draws(numbered, hashed_positions, seed)
             self.is_held_out = F.col(_ROW_DRAW) < self._share
             return
-        random_order = Window.partitionBy(SUBJECT).orderBy(_content_hash(hashed_positions, seed))
+        random_order = Window.partitionBy(SUBJECT).orderBy(content_hash(hashed_positions, seed))
         ranked = numbered.withColumn(SUBJECT, subject_key(frame, subjects.key, hashed))
         ranked = ranked.withColumn(_RANK, F.row_number().over(random_order))
         draws = {_SUBJECT_DRAW: _uniform(_seed(seed), SUBJECT), _ROW_DRAW: _uniform(_seed(seed), SUBJECT, _RANK)}
@@ -191,15 +193,11 @@ def _seed(seed: int) -> Column:
     return F.lit(seed % 2**63).cast("long")
 
 
-def _content_hash(names: Sequence[str], seed: int) -> Column:
-    return content_hash([F.col(name) for name in names], seed)
-
-
 def _uniform(*parts: Column | str) -> Column:
     return F.pmod(F.xxhash64(*parts), F.lit(2**52)) / 2**52
 
 
 def _with_row_draws(numbered: DataFrame, hashed: Sequence[str], seed: int) -> DataFrame:
     """Equal rows get different draws, by the number of each among its copies."""
-    with_hashes = numbered.withColumn(_ROW_DRAW, _content_hash(hashed, seed))
+    with_hashes = numbered.withColumn(_ROW_DRAW, content_hash(hashed, seed))
     return with_hashes.withColumn(_ROW_DRAW, _uniform(_ROW_DRAW, copy_number(F.col(_ROW_DRAW))))

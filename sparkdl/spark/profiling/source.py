@@ -20,7 +20,8 @@ from sparkdl.tabular.privacy.policy import SubjectKey, Subjects
 from sparkdl.tabular.privacy.pseudonyms import PseudonymFormat
 from sparkdl.tabular.privacy.repetition import SizeHistogram, nth_largest
 
-_TESTED_VALUES, _TESTED_ROWS_EACH = 300, 10  # of each key column
+_MIN_TESTED_VALUES, _MAX_TESTED_VALUES, _TESTED_ROWS_EACH = 50, 300, 10  # of each key column
+_MAX_TESTS = 600_000  # each of a key's value and another column, and each a row that Spark aggregates
 _MIN_REPEATED_VALUES = 2
 
 
@@ -78,13 +79,14 @@ class SparkTableSource:
     def constant_shares(self, keys: Mapping[str, ColumnProfile]) -> dict[tuple[str, str], float]:
         """How often each column is constant within a value of each of the `keys`, from one pass over a sample."""
         names, columns = self.schema.names, self._numbered.columns
-        hashes = F.array(*(F.when(F.col(column).isNotNull(), F.xxhash64(column)) for column in columns))
+        hashes = F.expr(f"array({', '.join(f'if({each} IS NULL, NULL, xxhash64({each}))' for each in columns)})")
+        tested_values = int(np.clip(_MAX_TESTS // (len(keys) * len(columns)), _MIN_TESTED_VALUES, _MAX_TESTED_VALUES))
         tested = []
         for name, profile in keys.items():
             position = names.index(name)
             value = F.col("hashes")[position]
             median_rows = nth_largest(profile.repeats, profile.distinct // 2)
-            is_tested = F.pmod(value, F.lit(profile.distinct)) < _TESTED_VALUES
+            is_tested = F.pmod(value, F.lit(profile.distinct)) < tested_values
             is_tested &= F.pmod(F.col("row_hash"), F.lit(median_rows)) < _TESTED_ROWS_EACH
             tested.append(F.when(is_tested, F.struct(F.lit(position).alias("key"), value.alias("value"))))
 

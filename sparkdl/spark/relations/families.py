@@ -9,7 +9,6 @@ from pyspark.sql import functions as F
 
 from sparkdl.spark.columns import column
 from sparkdl.spark.relations.joins import as_key, collected, hash_of, is_among, names_parent
-from sparkdl.spark.row_keys import content_hash
 from sparkdl.tabular.relations.plan import LinkPlan, TablePlan
 from sparkdl.tabular.report.database import families
 from sparkdl.tabular.report.database.families import Families
@@ -23,14 +22,16 @@ def real_families(frames: Mapping[str, DataFrame], link: LinkPlan, child: TableP
     parent, frame, share = frames[link.link.parent], frames[child.name], families.share_of_parents(link)
     parents = collected(parent.where(is_among(hash_of(link.parent_key, seed), share)), _SLACK * families.MAX_PARENTS)
 
-    family = content_hash([as_key(frame, own, parent.schema[name].dataType) for own, name in link.key_pairs], seed)
+    keys = {f"[key] {name}": as_key(frame, own, parent.schema[name].dataType) for own, name in link.key_pairs}
+    family = hash_of(list(keys), seed)
     order = [*map(column, (*link.link.order, *child.key) if link.link.order else ()), hash_of(frame.columns)]
-    counted = frame.where(names_parent(link.link.columns) & is_among(family, share)).withColumns(
+    chosen = frame.withColumns(keys).where(names_parent(link.link.columns) & is_among(family, share))
+    counted = chosen.withColumns(
         {
             _SIZE: F.count("*").over(Window.partitionBy(family)),
             _PLACE: F.row_number().over(Window.partitionBy(family).orderBy(*order)),
         }
-    )
+    ).drop(*keys)
     children = collected(counted.where(column(_PLACE) <= families.MAX_CHILDREN_EACH), _SLACK * families.MAX_CHILDREN)
     in_order = children[_PLACE].to_numpy().argsort(kind="stable")
     children = {name: array.take(in_order) for name, array in children.items()}

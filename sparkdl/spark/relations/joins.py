@@ -53,7 +53,7 @@ def with_looked_up(
 
 def hash_of(names: Sequence[str], seed: int = 0) -> Column:
     """A long that is equal in rows that agree in the columns with these `names`, and else random by the `seed`."""
-    return content_hash([column(name) for name in names], seed)
+    return content_hash(names, seed)
 
 
 def is_among(hashed: Column, share: float) -> Column:

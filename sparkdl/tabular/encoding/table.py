@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +14,24 @@ from sparkdl.tabular.encoding.codes import ColumnCodes
 from sparkdl.tabular.encoding.grouping import group_categories, group_clusters, group_numbers, group_ranges
 from sparkdl.tabular.encoding.nested import NestedEncoder
 from sparkdl.tabular.encoding.numbers import FIRST_NUMBER_CELL, NumberEncoder
+
+
+@dataclass(frozen=True)
+class CodeTables:
+    """Turns cells into codes. It is all of an encoding that a worker needs.
+
+    Args:
+        by_column: For each column, the code of each cell.
+    """
+
+    by_column: Sequence[np.ndarray]
+
+    def __call__(self, cells: np.ndarray) -> np.ndarray:
+        """The codes of `cells`, which has the shape (rows, columns) and may stop short of the last column."""
+        codes = np.empty(cells.shape, np.uint16)
+        for position, own in enumerate(cells.T):
+            codes[:, position] = self.by_column[position][own]
+        return codes
 
 
 class TableEncoding:
@@ -30,6 +49,7 @@ class TableEncoding:
 
     Attributes:
         columns: The codes of each column.
+        to_codes: The function from cells to codes.
         cell_rows: The rows in each cell, once those of thin ranges have moved.
         rows: The rows of the table.
         group_starts: Where each column's groups start among all, and last where they end.
@@ -52,12 +72,11 @@ class TableEncoding:
         self.context = context
         self.effective_rows = effective_rows
         self.columns: list[ColumnCodes] = []
-        self._code_of_cell: list[np.ndarray] = []
 
         cell_ends = np.cumsum([encoder.size for encoder in encoders])
         rows_by_column = np.split(cell_rows, cell_ends)
         subjects_by_column = rows_by_column if cell_subjects is None else np.split(cell_subjects, cell_ends)
-        merged_rows = []
+        merged_rows, code_of_cell = [], []
         first_code = 0
         for position, encoder in enumerate(encoders):
             targets = encoder.merge_targets(subjects_by_column[position], min_subjects)
@@ -69,10 +88,12 @@ class TableEncoding:
                 own_groups = groups[first_code : first_code + len(cells)]
             self.columns.append(ColumnCodes(cells, rows[cells] / rows.sum(), own_groups, low, high))
             ascending = np.argsort(cells)
-            self._code_of_cell.append(ascending[cells[ascending].searchsorted(targets).clip(max=len(cells) - 1)])
+            codes = ascending[cells[ascending].searchsorted(targets).clip(max=len(cells) - 1)]
+            code_of_cell.append(codes.astype(np.uint16))
             merged_rows.append(rows)
             first_code += len(cells)
 
+        self.to_codes = CodeTables(code_of_cell)
         self.cell_rows = np.concatenate(merged_rows)
         self.rows = int(merged_rows[0].sum())
         self.group_starts = np.cumsum([0, *(column.width for column in self.columns)])
@@ -105,19 +126,12 @@ class TableEncoding:
 
     def column_codes(self, position: int, cells: np.ndarray) -> np.ndarray:
         """The codes of some `cells` of the column at this `position`."""
-        return self._code_of_cell[position][cells]
+        return self.to_codes.by_column[position][cells].astype(np.intp)
 
     def has_code(self, position: int, cells: np.ndarray) -> np.ndarray:
         """Whether each of some `cells` of the column at this `position` had real rows, or is near a number that had."""
         is_number = isinstance(self.encoders[position], NumberEncoder | NestedEncoder)
         return np.isin(cells, self.columns[position].cells) | (is_number & (cells >= FIRST_NUMBER_CELL))
-
-    def to_codes(self, cells: np.ndarray) -> np.ndarray:
-        """The codes of `cells`, which has the shape (rows, columns) and may stop short of the last column."""
-        codes = np.empty(cells.shape, np.uint16)
-        for position, own in enumerate(cells.T):
-            codes[:, position] = self.column_codes(position, own)
-        return codes
 
     def look_up(self, tables: Iterable[np.ndarray], codes: A.Variable) -> A.Variable:
         """Replace each code with an entry of its column's table.
