@@ -45,6 +45,27 @@ def map_batches(
     return frame.mapInArrow(task, schema, barrier, profile)
 
 
+def join_batches(batches: Iterable[pa.RecordBatch], least_bytes: int = 16 << 20) -> Iterator[pa.RecordBatch]:
+    """Join batches into larger ones.
+
+    Each batch has a cost for each column, and a value that recurs within a batch is looked at only once.
+
+    Args:
+        batches: Batches with one schema.
+        least_bytes: The size from which a batch is large enough.
+    """
+    waiting: list[pa.RecordBatch] = []
+    size = 0
+    for batch in filter(len, batches):
+        waiting.append(batch)
+        size += batch.nbytes
+        if size >= least_bytes:
+            yield pa.concat_batches(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield pa.concat_batches(waiting)
+
+
 @contextlib.contextmanager
 def small_batches(spark: SparkSession, schema: StructType | None = None) -> Iterator[None]:
     """Limit the size of Arrow batches in this thread's jobs, unless the session has a limit of its own.

@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from sparkdl.cli.reading.databases import read_database
 from sparkdl.cli.reading.options import Input
@@ -38,6 +39,24 @@ def test_a_folder_from_the_dry_run_to_another_sample(job):
     assert "--scale" in job("generate", "--model", "out.model", "--output", "more", "--rows", 5)[1]
     assert "--overwrite" in job("generate", "--model", "out.model", "--output", "out")[1]
     assert "would replace" in job("synthesize", "--input", "bank", "--output", "bank", "--overwrite")[1]
+
+
+@pytest.mark.parametrize("output", ["database:copied", "jdbc:derby:memory:copied;create=true"])
+def test_a_database_is_written_to_the_catalog_or_over_jdbc(job, spark, output):
+    Path("shop").mkdir()
+    pd.DataFrame({"customer_id": range(30), "tier": ["a", "b"] * 15}).to_parquet("shop/customers.parquet")
+    pd.DataFrame({"entry_id": range(60), "customer_id": [*range(30)] * 2}).to_parquet("shop/entries.parquet")
+    quick = ["--set", "train.max_iter=2", "--set", "train.num_workers=1", "--set", "report.enabled=false"]
+    spark.sql("CREATE DATABASE copied")
+    try:
+        code, said = job("synthesize", "--input", "shop", "--output", output, *quick)
+        assert code == 0, said
+        written = read_database(spark, Input(path=output)).tables
+        tables = {name.lower(): frame.toPandas() for name, frame in written.items()}
+    finally:
+        spark.sql("DROP DATABASE copied CASCADE")
+    assert_sound(tables, KEYS, [Link("entries", "customer_id", "customers")])
+    assert len(tables["entries"]) == 60
 
 
 def test_a_folder_of_months_is_one_table(spark, tmp_path):

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
+from pyspark.sql.types import IntegralType
 
 from sparkdl.spark.arrow import by_position, to_arrow
 from sparkdl.spark.row_keys import content_hash, copy_number, opaque
@@ -92,7 +93,9 @@ def subject_key(frame: DataFrame, key: SubjectKey, hashed: Sequence[str]) -> Col
     positions = _positions(frame)
 
     def text_of(name: str) -> Column:
-        text = F.lower(F.trim(F.col(positions[name]).cast("string")))
+        text = F.col(positions[name]).cast("string")
+        if not isinstance(frame.schema[name].dataType, IntegralType):  # Spark's first `lower` takes seconds.
+            text = F.lower(F.trim(text))
         return F.when(text != "", text)
 
     parts = [text_of(name) for name in key.columns]

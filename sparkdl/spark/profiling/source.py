@@ -64,7 +64,8 @@ class SparkTableSource:
         if subjects is None or not subjects.have_several_rows:
             return profile_columns(self._numbered, requests, self.rows, min_subjects, prepare)
         kept = self.split(subjects).frame.select(*self._numbered.columns, SUBJECT)
-        return profile_columns(kept, requests, subjects.kept_rows, min_subjects, prepare)
+        kept = kept.repartition(SUBJECT).sortWithinPartitions(SUBJECT)  # Ranking has done both, so Spark skips them.
+        return profile_columns(kept, requests, subjects.kept_rows, min_subjects, prepare, len(self.schema))
 
     def sample(self, names: Sequence[str], rows: int) -> pa.Table:
         """The columns with these `names`, in at most so many `rows`, in a random order that the rows alone decide."""

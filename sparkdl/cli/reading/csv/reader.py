@@ -21,11 +21,12 @@ from sparkdl.cli.reading.files.selection import InputFiles, some_of
 from sparkdl.cli.reading.options import Input
 from sparkdl.cli.reading.text.conversion import ColumnType, ParsedColumn
 from sparkdl.cli.reading.text.inference import TypeInference, prevailing_notation
-from sparkdl.cli.reading.text.passes import join_batches, summarize_partitions, typed_frame
+from sparkdl.cli.reading.text.passes import summarize_partitions, typed_frame
 from sparkdl.cli.reading.text.profile import RowPlace, add_batch
 from sparkdl.errors import DataError, require_known
 from sparkdl.spark.arrow import by_position
 from sparkdl.spark.errors import SPARK_ERRORS
+from sparkdl.spark.tasks import join_batches
 
 log = logging.getLogger("sparkdl")
 

@@ -18,7 +18,7 @@ from sparkdl.cli.reading.csv.dialect import BLANKS, Dialect
 from sparkdl.cli.reading.csv.header import Header
 from sparkdl.cli.reading.files.partitions import partition_columns
 from sparkdl.cli.reading.text.notation import as_mask
-from sparkdl.cli.reading.text.passes import join_batches
+from sparkdl.spark.tasks import join_batches
 
 _CONVERTED_BYTES = 1 << 20  # the rows of small files are converted together, up to this size
 

@@ -13,8 +13,8 @@ from sparkdl.cli.reading.csv import quotes
 from sparkdl.cli.reading.csv.footer import MOST_FOOTER_ROWS, FirstColumn, LastRow
 from sparkdl.cli.reading.csv.rows import CsvLayout, CsvTable, RowFilter, split_by_file
 from sparkdl.cli.reading.text.notation import as_mask
-from sparkdl.cli.reading.text.passes import join_batches
 from sparkdl.cli.reading.text.profile import TextProfile, add_batch
+from sparkdl.spark.tasks import join_batches
 
 
 @dataclass

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from sparkdl.cli.reading.files.partitions import partition_columns
 from sparkdl.cli.reading.json.long_numbers import may_be_rounded
-from sparkdl.cli.reading.text.passes import join_batches
 from sparkdl.cli.reading.text.profile import TextProfile, add_batch
+from sparkdl.spark.tasks import join_batches
 
 
 @dataclass

@@ -58,28 +58,6 @@ def typed_frame(
     return map_batches(frame, functools.partial(_convert, to_rows, by_position), schema)
 
 
-def join_batches(batches: Batches, least_bytes: int = 16 << 20) -> Iterator[pa.RecordBatch]:
-    """Join batches into larger ones.
-
-    Each batch costs some milliseconds a column, since Arrow compiles every pattern anew. And a value that recurs
-    within a batch is looked at only once.
-
-    Args:
-        batches: Batches with one schema.
-        least_bytes: The size from which a batch is large enough.
-    """
-    waiting: list[pa.RecordBatch] = []
-    size = 0
-    for batch in filter(len, batches):
-        waiting.append(batch)
-        size += batch.nbytes
-        if size >= least_bytes:
-            yield pa.concat_batches(waiting)
-            waiting, size = [], 0
-    if waiting:
-        yield pa.concat_batches(waiting)
-
-
 def _send_result(summarize: Callable[[Batches], object], batches: Batches) -> Iterator[pa.RecordBatch]:
     yield pa.record_batch([pa.array([pickle.dumps(summarize(batches))])], ["result"])
 
