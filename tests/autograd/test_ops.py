@@ -40,6 +40,11 @@ OPS = {
         [(None, 3)],
         lambda a: np.add.reduceat(a * a, [0, 2], 1),
     ),
+    "ones_at": (
+        lambda a: a * A.cast(A.segments.OnesAt(3)(A.cast(a[:, :1] > 0, "int64")), a.dtype),
+        [(None, 3)],
+        lambda a: a * np.eye(3)[(a[:, 0] > 0).astype(int)],
+    ),
     "piecewise_linear": (
         lambda a: a * A.segments.PiecewiseLinear((2,))(A.sign(a), A.constant([-2.0, 2.0]), A.constant([0.0, 4.0])),
         [(None, 3)],
