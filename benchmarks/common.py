@@ -72,6 +72,15 @@ def drain(frame):
     frame.write.format("noop").mode("overwrite").save()
 
 
+def run_timed(command) -> float:
+    """Seconds. Nothing watches its memory, which would take a share of the cores."""
+    started = time.perf_counter()
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    if result.returncode:
+        raise RuntimeError(f"{command} failed:\n{result.stderr[-4000:]}")
+    return time.perf_counter() - started
+
+
 def run_measured(command, **options):
     """Seconds, peak MB over all its processes (proportional set size), and peak MB of its Python driver."""
     started, peak, driver = time.perf_counter(), 0, 0

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
-from common import ROOT, heading, machine, row, run_measured, scratch
+from common import ROOT, heading, machine, row, run_measured, run_timed, scratch
 from database_scores import score as score_pair
 from tables import PEER, outside
 
@@ -92,9 +92,9 @@ def real_folder(options, name):
 
 
 def synthesize(source, output, *arguments):
-    """Seconds, peak MB of all processes, and peak MB of the driver. The job finds the keys and links by itself."""
+    """The command of a job, which finds the keys and links by itself."""
     job = [ROOT / "jobs/synthesize.py", "--input", source, "--output", output, "--overwrite", *arguments]
-    return run_measured(["spark-submit", "--master", "local[2]", "--driver-memory", "2g", *job])
+    return ["spark-submit", "--master", "local[2]", "--driver-memory", "2g", *job]
 
 
 def record(options, name, method, seed, seconds, note):
@@ -107,7 +107,7 @@ def fit_pair(options, name):
     pair, real = PAIRS[name], real_folder(options, name)
     for seed in options.seeds:
         output = options.samples / f"{name}-sparkdl-{seed}"
-        seconds, _, _ = synthesize(real, output, "--seed", seed, "--set", "report.enabled=false")
+        seconds = run_timed(synthesize(real, output, "--seed", seed, "--set", "report.enabled=false"))
         record(options, name, "sparkdl", seed, seconds, "whole job, without the report")
     for seed in options.peer_seeds:
         output = options.samples / f"{name}-{PEER}-{seed}"
@@ -125,7 +125,7 @@ def growth(options):
         folder = Path(scratch())
         copies = [[table.assign(**{pair.key: table[pair.key] + str(n)}) for n in range(times)] for table in real]
         write_pair(folder, pair, map(pd.concat, copies))
-        seconds, peak, driver = synthesize(folder, f"{scratch()}/out", "--set", "report.enabled=false")
+        seconds, peak, driver = run_measured(synthesize(folder, f"{scratch()}/out", "--set", "report.enabled=false"))
         row(f"baseball, {times}x", "sparkdl", 0, seconds, f"whole job, {peak:,.0f} MB, driver {driver:,.0f} MB")
 
 
@@ -133,7 +133,7 @@ def sakila(options):
     from sakila import load_into_postgresql
 
     output = options.samples / "sakila-sparkdl"
-    seconds, _, _ = synthesize(options.data / "sakila", output, "--format", "csv", "--seed", options.seeds[0])
+    seconds = run_timed(synthesize(options.data / "sakila", output, "--format", "csv", "--seed", options.seeds[0]))
     rows, tables = load_into_postgresql(output)
     row("sakila", "sparkdl", options.seeds[0], seconds, f"PostgreSQL took all {rows:,} rows of {tables} tables")
 

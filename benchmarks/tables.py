@@ -19,7 +19,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-from common import ROOT, heading, machine, row, run_measured, scratch
+from common import ROOT, heading, machine, row, run_measured, run_timed, scratch
 
 TARGETS = {"adult": "income", "default": "default_payment_next_month", "magic": "class", "flights": "arr_delay"}
 MEASURES = ["shape", "trend", "trend_clamped", "utility", "detection", "nearer_train"]
@@ -38,10 +38,9 @@ def split(options, name):
     return train, holdout
 
 
-def job(name, output, *arguments):
-    """Seconds, peak MB of all processes, and peak MB of the driver."""
-    script = ROOT / f"jobs/{name}.py"
-    return run_measured(["spark-submit", "--master", "local[2]", script, "--output", output, "--overwrite", *arguments])
+def job(output, *arguments):
+    script = ROOT / "jobs/synthesize.py"
+    return ["spark-submit", "--master", "local[2]", script, "--output", output, "--overwrite", *arguments]
 
 
 def outside(options, *arguments):
@@ -65,7 +64,7 @@ def fit_table(options, name, method):
     train, _ = split(options, name)
     for seed in options.seeds:
         output = sample_path(options, name, method, seed)
-        seconds, _, _ = job("synthesize", output, "--input", train, "--method", method, "--seed", seed)
+        seconds = run_timed(job(output, "--input", train, "--method", method, "--seed", seed))
         record(options, name, method, seed, seconds, "whole job")
     for seed in options.peer_seeds if method == "autoregressive" else ():
         output = sample_path(options, name, PEER, seed)
@@ -79,7 +78,7 @@ def growth(options):
         folder = scratch()
         for n in range(times):
             shutil.copy(train, f"{folder}/{n}.csv")
-        seconds, peak, driver = job("synthesize", f"{scratch()}/out.parquet", "--input", folder)
+        seconds, peak, driver = run_measured(job(f"{scratch()}/out.parquet", "--input", folder))
         row(f"flights, {times}x", "autoregressive", 0, seconds, f"whole job, {peak:,.0f} MB, driver {driver:,.0f} MB")
 
 
