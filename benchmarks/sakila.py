@@ -39,6 +39,8 @@ COLUMNS = {
     "payment": """payment_id integer PRIMARY KEY, customer_id smallint NOT NULL, staff_id smallint NOT NULL,
         rental_id integer NOT NULL, amount numeric(5, 2) NOT NULL, payment_date timestamp NOT NULL""",
 }
+# Every real row has one space in these, which the CSV reader takes for an empty cell. They are loaded as empty text.
+BLANK_COLUMNS = {"address": "district, phone"}
 
 
 def foreign_keys():
@@ -94,7 +96,9 @@ def postgresql():
 def loading_script(folder):
     """The foreign keys come last, since two of them form a cycle. Adding one checks every row."""
     script = [f"CREATE TABLE {table} ({columns});" for table, columns in COLUMNS.items()]
-    script += [rf"\copy {table} FROM '{folder}/{table}.csv' WITH (FORMAT csv, HEADER match)" for table in COLUMNS]
+    for table in COLUMNS:
+        as_text = f", FORCE_NOT_NULL ({BLANK_COLUMNS[table]})" if table in BLANK_COLUMNS else ""
+        script.append(rf"\copy {table} FROM '{folder}/{table}.csv' WITH (FORMAT csv, HEADER match{as_text})")
     counts = " + ".join(f"(SELECT count(*) FROM {table})" for table in COLUMNS)
     return "\n".join([*script, *foreign_keys(), f"SELECT {counts};"])
 
