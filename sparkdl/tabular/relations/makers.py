@@ -23,6 +23,7 @@ from sparkdl.tabular.relations.columns import Columns, count, of_table
 from sparkdl.tabular.relations.times import is_time
 
 _PLACEHOLDER_DAY = (dt.date(2000, 1, 1) - dt.date(1970, 1, 1)).days
+_YES_AND_NO = (("t", "f"), ("y", "n"), ("yes", "no"), ("true", "false"))
 
 
 class RowMaker(Protocol):
@@ -76,7 +77,7 @@ class LearntRows:
 
 @dataclass(frozen=True)
 class Placeholders(Spec):
-    """The columns of a table with too few subjects to learn from. Nothing of its values is kept but their length.
+    """The columns of a table with too few subjects to learn from. Nothing of its values is kept but their form.
 
     Args:
         made_up: The columns of text.
@@ -84,6 +85,7 @@ class Placeholders(Spec):
         constant: The columns that are 0, false or 1 January 2000.
         counting: Those that count up from there, since they are in the key.
         null: Those that are always null.
+        flags: The columns of text that say yes or no, each with its word for no.
     """
 
     prefix = "database."
@@ -92,6 +94,7 @@ class Placeholders(Spec):
     constant: tuple[str, ...] = ()
     counting: tuple[str, ...] = ()
     null: tuple[str, ...] = ()
+    flags: tuple[tuple[str, str], ...] = ()
 
     @staticmethod
     def of(sample: Columns, key: Collection[str], new_key: str | None, roles: Mapping[str, str]) -> Placeholders:
@@ -99,12 +102,15 @@ class Placeholders(Spec):
         null = [name for name, array in sample.items() if array.null_count == len(array)]
         texts = [name for name, array in sample.items() if pa.types.is_string(array.type) and name not in null]
         others = [name for name in sample if name not in (*null, *texts)]
+        flags = {name: word for name in texts if name not in key and (word := _word_for_no(sample[name]))}
+        texts = [name for name in texts if name not in flags]
         return Placeholders(
             made_up=tuple(_made_up(name, sample[name], name in key, roles.get(name)) for name in texts),
             serial_keys=tuple(SerialKey(name) for name in others if name == new_key),
             constant=tuple(name for name in others if name not in key),
             counting=tuple(name for name in others if name in key and name != new_key),
             null=tuple(null),
+            flags=tuple(flags.items()),
         )
 
 
@@ -113,7 +119,8 @@ class PlaceholderRows:
 
     def __init__(self, placeholders: Placeholders, schema: pa.Schema, fit_seed: int) -> None:
         self._placeholders, self._schema = placeholders, schema
-        self.learnt_names: Sequence[str] = [*placeholders.constant, *placeholders.counting, *placeholders.null]
+        plain = [*placeholders.constant, *placeholders.counting, *placeholders.null]
+        self.learnt_names: Sequence[str] = [*plain, *dict(placeholders.flags)]
         self.serial_keys: Sequence[SerialKey] = placeholders.serial_keys
         self.made_up: Sequence[MadeUpValues] = [
             MadeUpValues(column, schema.field(column.name).type, fit_seed) for column in placeholders.made_up
@@ -125,11 +132,21 @@ class PlaceholderRows:
         columns = {name: pa.nulls(rows, self._schema.field(name).type) for name in self._placeholders.null}
         for names, step in ((self._placeholders.constant, 0), (self._placeholders.counting, 1)):
             columns |= {name: _placeholder(step * np.arange(rows), self._schema.field(name).type) for name in names}
-        return columns
+        return columns | {name: pa.repeat(word, rows) for name, word in self._placeholders.flags}
 
     def keeps_rules(self, rows: Columns, changed: Collection[str]) -> np.ndarray:
         """True for all `rows`, whatever has `changed`: placeholders have no rules."""
         return np.ones(count(rows), bool)
+
+
+def _word_for_no(texts: pa.Array) -> str | None:
+    """How some texts spell no, if each says yes or no, as PostgreSQL's t and f do. An f alone may stand for female."""
+    words = set(texts.drop_null().to_pylist())
+    for yes, no in _YES_AND_NO:
+        for in_case in (str.lower, str.upper, str.title):
+            if words <= {in_case(yes), in_case(no)} and words != {in_case("f")}:
+                return in_case(no)
+    return None
 
 
 def _placeholder(numbers: np.ndarray, arrow_type: pa.DataType) -> pa.Array:

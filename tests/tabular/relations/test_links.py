@@ -9,7 +9,7 @@ from sparkdl.tabular import Link
 from sparkdl.tabular.relations.counts import ChildCounts
 from sparkdl.tabular.relations.facts import LinkFacts
 from sparkdl.tabular.relations.fitted import TableRecipe
-from sparkdl.tabular.relations.makers import Placeholders
+from sparkdl.tabular.relations.makers import PlaceholderRows, Placeholders
 from sparkdl.tabular.relations.plan import LinkRole
 from sparkdl.tabular.relations.sampling.matching import Matcher, Side
 from tests.tabular.relations.support import child_counts, noise_database, planned, sample, sampler_of
@@ -236,3 +236,11 @@ def test_privacy_follows_the_person_and_not_the_product():
 def test_a_link_that_cannot_be_made_is_refused(link, facts, error, message):
     with pytest.raises(error, match=message):
         planned(SHOP, {link: facts})
+
+
+def test_a_flag_in_text_stays_a_flag_in_a_table_too_small_to_learn():
+    real = pa.table({"active": ["t", "t"], "paid": ["Yes", None], "sex": ["f", "f"]})
+    placeholders = Placeholders.of({name: real[name].combine_chunks() for name in real.column_names}, (), None, {})
+    rows = PlaceholderRows(placeholders, real.schema, 0).draw({}, 2, np.random.default_rng(0))
+    assert pa.table(rows).to_pydict() == {"active": ["f", "f"], "paid": ["No", "No"]}
+    assert [column.name for column in placeholders.made_up] == ["sex"]
