@@ -3,7 +3,7 @@
 python benchmarks/wide_tables.py [wide] [sampling] [--data DATA] [--widths 300 1500] [--steps 50] [--rows 10000000]
 
 `wide` fits 10,000 rows of numbers and categories, which all follow five hidden factors, in a new process for each
-width. A default fit of such a table takes up to 1,700 steps; `--steps` cuts it short, and the last column adds the
+width. A default fit of such a table takes up to 1,400 steps; `--steps` cuts it short, and the last column adds the
 others at the measured pace. `sampling` needs DATA/adult.csv, and times a whole job that writes rows to Parquet.
 """
 
@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import ROOT, heading, machine, row, run_measured, scratch, session
+from common import ROOT, heading, machine, row, run_measured, run_timed, scratch, session
 
 ROWS, FACTORS = 10_000, 5
 
@@ -60,9 +60,8 @@ def sampling(options):
     fitted = f"{scratch()}/adult.parquet"
     subprocess.run(job("synthesize", fitted, "--input", options.data / "adult.csv"), check=True, capture_output=True)
     command = job("generate", f"{scratch()}/out.parquet", "--model", f"{fitted}.model", "--rows", options.rows)
-    seconds, peak, _ = run_measured(command)
-    heading("Adult rows to Parquet", "Whole job, s", "Peak MB")
-    row(f"{options.rows:,}", seconds, f"{peak:,.0f}")
+    heading("Adult rows to Parquet", "Whole job, s")
+    row(f"{options.rows:,}", run_timed(command))
 
 
 def main():
