@@ -10,8 +10,10 @@ from sparkdl.autograd.convolution import Conv, ConvToImage, ConvToKernel
 from sparkdl.autograd.elementwise import Elementwise
 from sparkdl.autograd.leaves import ConstantVariable
 from sparkdl.autograd.linalg import MatMul
+from sparkdl.autograd.segments import OnesAt
 from sparkdl.autograd.shaping import BroadcastLike, ReshapeLike, Sum, Transpose, reshape
 from sparkdl.autograd.variable import Computed, Variable, View
+from sparkdl.compiler.sparse.ops import SparseOnesAt, ToDense
 from sparkdl.compiler.views import changes_nothing
 from sparkdl.compiler.winograd import winograd
 
@@ -61,6 +63,8 @@ def faster(node: Variable) -> Variable | None:
     op, inputs = node.op, node.inputs
     if isinstance(op, MatMul) and inputs[0].shape[-1] == 1:
         return inputs[0] * inputs[1]  # an outer product, which then fuses with its neighbours
+    if isinstance(op, OnesAt):
+        return ToDense()(SparseOnesAt(op.width)(*inputs))  # which the ops that follow then keep sparse
     if isinstance(op, Sum):
         return _sum_as_product(op, inputs[0])
     if isinstance(op, Conv | ConvToImage | ConvToKernel):

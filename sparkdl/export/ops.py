@@ -166,6 +166,14 @@ def _segment_sum(known: Translator, node: Any, x: Variable) -> Tensor:
     return known.graph.join([known.graph.op("ReduceSum", part, integers([1])) for part in parts])
 
 
+@rule(segments.OnesAt)
+def _ones_at(known: Translator, node: Any, positions: Variable) -> Tensor:
+    graph = known.graph
+    each_alone = graph.op("Unsqueeze", known[positions], integers([2]))
+    is_there = graph.test("Equal", each_alone, integers(range(node.op.width)))
+    return graph.op("ReduceSum", graph.cast(is_there, node.dtype), integers([1]), keepdims=0)
+
+
 @rule(segments.SegmentRepeat)
 def _segment_repeat(known: Translator, node: Any, x: Variable) -> Tensor:
     lengths = node.op.lengths

@@ -14,6 +14,7 @@ from pyspark.resource import ResourceProfileBuilder, TaskResourceRequests
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import AtomicType, BinaryType, StructType
 
+from sparkdl.spark.arrow import make_room_for_intervals
 from sparkdl.spark.sessions import is_connect
 
 # Spark's own limit is 64 MB, and each such batch lands on fresh pages, in the JVM and again in Python.
@@ -38,6 +39,7 @@ def map_batches(
         barrier: Whether all tasks must run at the same time.
         cpus: The cores of each task, in place of `spark.task.cpus`. See `executors.supports_task_cpus`.
     """
+    make_room_for_intervals(frame)
     task = functools.partial(run_task, function)
     if cpus is None:
         return frame.mapInArrow(task, schema, barrier)

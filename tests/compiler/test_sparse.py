@@ -77,6 +77,7 @@ def test_ones_at_given_positions_are_never_made_dense():
     sums, gradient = function([[0, 7], [7, 49]])
     np.testing.assert_allclose(sums, kernel.value[[0, 7]] + kernel.value[[7, 49]])
     assert gradient[:, 0].tolist() == np.bincount([0, 7, 7, 49]).tolist()
-    assert widest_dense_row({positions: (7, 2)}, [y]) == 3
+    computed = [node for each in compiler.Plan({positions: (7, 2)}, [y]).instructions for node in each.nodes]
+    assert [str(node.op) for node in computed] == ["SparseOnesAt", "SparseProduct"]
     with pytest.raises(ShapeError, match="index 50"):
         function([[0, WIDTH]])

@@ -11,7 +11,6 @@ import numpy as np
 from sparkdl.autograd.elementwise import Elementwise
 from sparkdl.autograd.leaves import ConstantVariable
 from sparkdl.autograd.linalg import MatMul
-from sparkdl.autograd.segments import OnesAt
 from sparkdl.autograd.shaping import ReshapeLike, Sum, Transpose
 from sparkdl.autograd.slicing import Slice
 from sparkdl.autograd.variable import Variable
@@ -21,8 +20,6 @@ from sparkdl.compiler.sparse import ops
 def kept_sparse(node: Variable) -> Variable | None:
     """`node` computed from a sparse matrix that one of its inputs stands for, if it can be. Otherwise `None`."""
     op = node.op
-    if isinstance(op, OnesAt):
-        return ops.ToDense()(ops.SparseOnesAt(op.width)(*node.inputs))
     if isinstance(op, MatMul):
         return _product(*node.inputs)
     if isinstance(op, Elementwise):
