@@ -19,8 +19,8 @@ from sparkdl.tabular.generators.smoothing import Smoothing
 # The precision of a normal prior on each kernel, by its saved name. It counts for less the more rows there are.
 _PRIORS = {"first": 10, "second": 10, "last": 30, "direct": 30}
 _MAX_DROPOUT, _DROPOUT_ROWS, _FORMAT_1_DROPOUT_ROWS = 0.2, 2500, 6000
-# A table of more rows than this is too large to be memorised, and needs only a share of those priors and that dropout.
-_SMALL_ROWS, _LEAST_RESTRAINT = 5000, 0.4
+# A table of more rows than this is harder to memorise, and gets only a share of those priors and that dropout.
+_SMALL_ROWS, _LEAST_REGULARIZATION = 5000, 0.4
 _MAX_DIRECT_WEIGHTS = 3_000_000  # in the path from inputs straight to outputs; a wider table goes without
 _BLOCK_WIDTH = 192
 _BIASES = ("first_bias", "second_bias", "last_bias")
@@ -60,27 +60,27 @@ class MaskedLayers:
         """
         smoothing = Smoothing.of(self._encoding)
         masks = self._part_masks(smoothing)
-        restraint = float(np.clip(_SMALL_ROWS / self._fewest_rows, _LEAST_RESTRAINT, 1))
-        dropout = nn.Dropout(min(_MAX_DROPOUT, restraint * _DROPOUT_ROWS / self._fewest_rows))
+        regularization = float(np.clip(_SMALL_ROWS / self._fewest_rows, _LEAST_REGULARIZATION, 1))
+        dropout = nn.Dropout(min(_MAX_DROPOUT, regularization * _DROPOUT_ROWS / self._fewest_rows))
 
-        def times(x: A.Variable, name: str) -> A.Variable:
+        def masked_product(x: A.Variable, name: str) -> A.Variable:
             products = [
-                x[:, : len(mask)] @ self._masked_parameter(f"{name}_{start}", mask, restraint)
+                x[:, : len(mask)] @ self._masked_parameter(f"{name}_{start}", mask, regularization)
                 for start, mask in _blocks(masks[name])
             ]
             return A.concat(products, 1) if len(products) > 1 else products[0]
 
         first_bias, second_bias, output_bias = self._biases(last_bias)
-        first = times(one_hot, "first_groups") + times(numbers, "first_numbers") + first_bias
+        first = masked_product(one_hot, "first_groups") + masked_product(numbers, "first_numbers") + first_bias
         if "first_shared" in masks:
-            first += times(one_hot @ smoothing.blends.T.copy(), "first_shared")
+            first += masked_product(one_hot @ smoothing.blends.T.copy(), "first_shared")
         hidden = A.relu(first)
-        hidden = dropout(hidden + A.relu(times(dropout(hidden), "second") + second_bias))
-        outputs = times(hidden, "last") + output_bias
+        hidden = dropout(hidden + A.relu(masked_product(dropout(hidden), "second") + second_bias))
+        outputs = masked_product(hidden, "last") + output_bias
         if "last_shared" in masks:
-            outputs += times(hidden, "last_shared") @ self._output_blends(smoothing)
+            outputs += masked_product(hidden, "last_shared") @ self._output_blends(smoothing)
         if self._has_direct_path:
-            outputs += times(one_hot, "direct_groups") + times(numbers, "direct_numbers")
+            outputs += masked_product(one_hot, "direct_groups") + masked_product(numbers, "direct_numbers")
         return outputs
 
     def weights(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -103,7 +103,7 @@ class MaskedLayers:
 
     def format_1_outputs(self, inputs: A.Variable, last_bias: np.ndarray) -> A.Variable:
         """The graph that a checkpoint of format 1 was made with, on all `inputs` and with this first `last_bias`."""
-        kernels = {name: self._masked_parameter(name, mask) for name, mask in self._format_1_masks().items()}
+        kernels = {name: self._masked_parameter(name, mask) for name, mask in self._masks().items()}
         first_bias = A.parameter(np.zeros(len(self._degrees), np.float32), name="first_bias")
         second_bias = A.parameter(np.zeros(len(self._degrees), np.float32), name="second_bias")
         dropout = nn.Dropout(min(_MAX_DROPOUT, _FORMAT_1_DROPOUT_ROWS / self._fewest_rows))
@@ -114,18 +114,15 @@ class MaskedLayers:
 
     def format_1_weights(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """As `weights`, from the `values` of the parameters of `format_1_outputs`."""
-        kernels = {name: values[name] * mask for name, mask in self._format_1_masks().items()}
+        kernels = {name: values[name] * mask for name, mask in self._masks().items()}
         return kernels | {name: values[name].copy() for name in _BIASES}
 
-    def _format_1_masks(self) -> dict[str, np.ndarray]:
-        return self._masks(np.ones(self._encoding.width))
-
-    def _masks(self, group_scales: np.ndarray) -> dict[str, np.ndarray]:
+    def _masks(self, group_scales: np.ndarray | float = 1) -> dict[str, np.ndarray]:
         """The factor of each weight of the whole kernels, given one for the weights that touch each group."""
         inputs, outputs, degrees = self._input_columns, self._output_columns, self._degrees
         input_scales, output_scales = self._scales[inputs], self._scales[outputs]
-        input_scales[: len(group_scales)] *= group_scales
-        output_scales[: len(group_scales)] *= group_scales
+        input_scales[: self._encoding.width] *= group_scales
+        output_scales[: self._encoding.width] *= group_scales
         input_scales, output_scales = input_scales.astype(np.float32)[:, None], output_scales.astype(np.float32)
         masks = {
             "first": (inputs[:, None] <= degrees) * input_scales,
@@ -152,9 +149,9 @@ class MaskedLayers:
     def _output_blends(self, smoothing: Smoothing) -> np.ndarray:
         return np.pad(smoothing.blends, [(0, 0), (0, len(self._output_columns) - self._encoding.width)])
 
-    def _masked_parameter(self, name: str, mask: np.ndarray, restraint: float = 1) -> A.Variable:
+    def _masked_parameter(self, name: str, mask: np.ndarray, regularization: float = 1) -> A.Variable:
         layer = name.partition("_")[0]
-        l2 = restraint * _PRIORS[layer] / self._encoding.rows
+        l2 = regularization * _PRIORS[layer] / self._encoding.rows
         parameter = A.parameter(np.zeros(mask.shape, np.float32), name=name, l2=l2)
         spread = 0 if "shared" in name else self._spreads.get(layer, 0)
         draw(parameter, nn.initializers.RandomNormal(0, spread))
